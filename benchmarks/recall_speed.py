@@ -6,6 +6,7 @@ import json
 import os
 import random
 import re
+import shutil
 import subprocess
 import tempfile
 import time
@@ -22,7 +23,7 @@ from hardwon.recall.entities import Filters, entities
 from hardwon.recall.index.index import Index
 from recall_engines import PEERS, Hardwon, add_peers_option, telling_words
 
-PAGE_BYTES, ENTITIES, QUERIES, PROCESSES = 2000, 50, 200, 15
+PAGE_BYTES, ENTITIES, QUERIES, PROCESSES, BUILDS = 2000, 50, 200, 15, 3
 
 
 def corpus(folder, count):
@@ -56,6 +57,14 @@ def seconds(work, *args):
 
 def child_cpu():
     return sum(os.times()[2:4])
+
+
+def cold_index(engine):
+    """The wall and CPU seconds of indexing with an empty home folder."""
+    shutil.rmtree(engine.env["HOME"])
+    Path(engine.env["HOME"]).mkdir()
+    before = child_cpu()
+    return seconds(engine.index), child_cpu() - before
 
 
 def server_cpu(pid):
@@ -118,9 +127,9 @@ def beside_peers(scratch, args):
     pages, queries = corpus(args.hadoop, args.pages)
     engines = [cls(scratch / cls.name, pages) for cls in (Hardwon, *(PEERS[name] for name in args.peers))]
     header(f"{args.pages:,} pages", *(engine.name for engine in engines))
-    cold = [(-child_cpu(), seconds(engine.index), child_cpu()) for engine in engines]
-    row("cold index", [wall for _, wall, _ in cold])
-    row("cold index, CPU", [before + after for before, _, after in cold])
+    cold = [[cold_index(engine) for engine in engines] for _ in range(BUILDS)]
+    for clock, label in enumerate(("cold index", "cold index, CPU")):
+        row(label, [median(build[clock] for build in builds) for builds in zip(*cold, strict=True)])
     row("search process", in_turns([engine.search_once for engine in engines], queries[:PROCESSES]))
     row("search process, CPU", [cpu_of(child_cpu, engine.search_once, queries[:PROCESSES]) for engine in engines])
 

@@ -10,10 +10,9 @@ from dataclasses import replace
 import pytest
 
 from hardwon.base.workspace import Workspace
-from hardwon.recall.index import freshness, scan
+from hardwon.recall.index import entries, freshness, scan, update
 from hardwon.recall.index.index import Index
-from hardwon.recall.search import search
-from hardwon.wiki.wiki import Wiki
+from hardwon.recall.search import Filters, search
 from support.projects import HARDWON
 
 
@@ -56,8 +55,8 @@ def test_only_changed_pages_are_read_again(project, monkeypatch):
     project.write("wiki/a.md", "walrus")
     monkeypatch.setattr(scan.time, "time_ns", lambda: 2**62)
     paths(project.workspace, "walrus")
-    read, load = [], Wiki.load
-    monkeypatch.setattr(Wiki, "load", lambda wiki, path: read.append(path) or load(wiki, path))
+    read, load = [], entries.load_page
+    monkeypatch.setattr(entries, "load_page", lambda root, path, kind: read.append(path) or load(root, path, kind))
     project.write("wiki/b.md", "walrus")
     assert paths(project.workspace, "walrus") == ["a.md", "b.md"]
     assert read == ["b.md"]
@@ -148,6 +147,28 @@ search.search(Workspace.open(), "walrus")
     assert subprocess.run([sys.executable, "-c", script], cwd=project.root).returncode == -9
     added.unlink()
     assert (paths(project.workspace, "walrus"), paths(project.workspace, "badger")) == ([], ["a.md"])
+
+
+def test_helper_processes_build_the_same_index(project, monkeypatch):
+    project.write("wiki/entities/services/billing.md", "---\naliases: [invoicer]\n---\n# Billing")
+    project.write("wiki/broken.md", "---\na: [\n---\nwalrus")
+    (project.root / "wiki/link.md").symlink_to("broken.md")
+    for number in range(30):
+        front = f"date: 2026-01-{number + 1:02}\nservices: [{'invoicer' if number % 3 else 'other'}]"
+        project.write(f"wiki/incidents/i{number}.md", f"---\n{front}\n---\n" + "Le walrus a échoué. " * 9 * number)
+
+    def answers():
+        with Index(project.workspace) as index:
+            found = [search(index, "walrus", limit=50, filters=Filters(services=names)) for names in ([], ["billing"])]
+            shutil.rmtree(index.folder)
+        return found
+
+    alone = answers()
+    assert [(found.total, len(found.warnings)) for found in alone] == [(30, 2), (20, 2)]
+    monkeypatch.setattr(update, "_BATCH_BYTES", 5000)
+    monkeypatch.setattr(os, "cpu_count", lambda: 2)
+    monkeypatch.setattr(entries, "load_page", None)  # Only a helper can read a page now.
+    assert answers() == alone
 
 
 def test_many_processes_and_threads_share_one_index(project):

@@ -5,18 +5,15 @@ import unicodedata
 import zlib
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import chain, pairwise
+from itertools import pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import tantivy
 from tantivy import Document, Occur, Query, Schema, SchemaBuilder
 
-from hardwon.recall.text.passages import as_line, passages
-from hardwon.recall.text.terms import Terms, indexed
-
-if TYPE_CHECKING:
-    from hardwon.wiki.pages.page import Page
+from hardwon.recall.text.passages import as_line
+from hardwon.recall.text.terms import Terms
 
 TITLE_WEIGHT = 1.0  # On top of the title's place in the page's text and in its first passage.
 NEARNESS_WEIGHT = 0.15  # For two neighbours in the query that are at most `_SLOP` words apart in a passage.
@@ -52,13 +49,15 @@ PAGES = (
 PASSAGES = _schema("position", "words").add_bytes_field("text", stored=True).build()
 
 
-class NewPage(NamedTuple):
-    """A page to index, with its id in the catalog and the ordinal of its date."""
+class Words(NamedTuple):
+    """The terms of a page, with spaces between them. Each passage has its text and its terms."""
 
-    id: int
-    page: "Page"
-    title: str
+    path: str
     day: int
+    title: str
+    front: str
+    tags: list[str]
+    passages: list[tuple[bytes, str]]
 
 
 class Writer:
@@ -72,36 +71,12 @@ class Writer:
         self._pages.delete_documents_by_query(Query.term_query(PAGES, "page", id))
         self._passages.delete_documents_by_query(Query.term_query(PASSAGES, "page", id))
 
-    def add(self, pages: list[NewPage]) -> None:
-        """Add pages. The documents are handed over in one run, since waking tantivy's thread for each is slow."""
-        wholes, pieces = zip(*(self._documents(*page) for page in pages), strict=True)
-        for piece in chain.from_iterable(pieces):
+    def add(self, pages: list[tuple[int, Words]]) -> None:
+        """Add pages by id. The documents are handed over in one run, since waking tantivy's thread for each is slow."""
+        for piece in [piece for page in pages for piece in _pieces(*page)]:
             self._passages.add_document(piece)
-        for whole in wholes:
+        for whole in [_whole(*page) for page in pages]:
             self._pages.add_document(whole)
-
-    def _documents(self, id: int, page: "Page", title: str, day: int) -> tuple[Document, list[Document]]:
-        names = " ".join([title, *page.items("aliases")])
-        whole, pieces = Document(), []
-        whole.add_unsigned("page", id)
-        whole.add_unsigned("order", day << 32 | zlib.crc32(page.path.encode(errors="replace")))
-        whole.add_float("recency", 2 * math.log(2) * _NUDGE * min(max(day - _EPOCH, 0), 36_500))
-        heading = indexed(names)
-        whole.add_text("title", heading)
-        for value in _tags(page):
-            whole.add_text("tags", value)
-        # Frontmatter that could not be parsed is still text to find.
-        front = page.text[: page.body_start] if page.problem else " ".join(_leaves(page.frontmatter))
-        texts = [indexed(f"{page.path.rpartition('/')[2][:-3]} {front}")]
-        for number, passage in enumerate(passages(page.body)):
-            texts.append(words := indexed(passage))
-            piece = Document()
-            piece.add_unsigned("page", id)
-            piece.add_bytes("text", passage.encode())
-            piece.add_text("words", words if number else f"{heading} {words}")
-            pieces.append(piece)
-        whole.add_text("words", " ".join(texts))
-        return whole, pieces
 
 
 class FullText:
@@ -233,18 +208,22 @@ def _open(schema: Schema, folder: Path) -> tantivy.Index:
     return index
 
 
-def _tags(page: "Page") -> Iterator[str]:
-    """Yield a page's tags. `:` marks what is not frontmatter. The usual search needs only the one tag `:offered`."""
-    yield f":{page.kind.name}"
-    if page.is_current:
-        yield from (":current", ":offered") if page.kind.for_agents else (":current",)
-    for key in page.front.nodes:
-        yield from (tag(key, value) for value in page.items(key))
+def _whole(id: int, words: Words) -> Document:
+    whole = Document()
+    whole.add_unsigned("page", id)
+    whole.add_unsigned("order", words.day << 32 | zlib.crc32(words.path.encode(errors="replace")))
+    whole.add_float("recency", 2 * math.log(2) * _NUDGE * min(max(words.day - _EPOCH, 0), 36_500))
+    whole.add_text("title", words.title)
+    for value in words.tags:
+        whole.add_text("tags", value)
+    whole.add_text("words", " ".join([words.front, *(terms for _, terms in words.passages)]))
+    return whole
 
 
-def _leaves(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif value:
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _leaves(item)
+def _pieces(id: int, words: Words) -> Iterator[Document]:
+    for number, (text, terms) in enumerate(words.passages):
+        piece = Document()
+        piece.add_unsigned("page", id)
+        piece.add_bytes("text", text)
+        piece.add_text("words", terms if number else f"{words.title} {terms}")
+        yield piece

@@ -4,25 +4,37 @@
 vanishes can change the meaning only of links that bear its name, so only those are resolved again.
 """
 
-import datetime
-import json
 import posixpath
 import sqlite3
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator
 from functools import cache, lru_cache
+from typing import NamedTuple
 
 from hardwon.base.files import encode
 from hardwon.recall.index.catalog import IN_LIST, ROLES, as_list
-from hardwon.recall.text.passages import opening
-from hardwon.wiki.pages.kinds import CONFLICT, ENTITY, ENTITY_FIELDS, INCIDENT
-from hardwon.wiki.pages.links import Resolver, entities_of, entity_name, links_of
-from hardwon.wiki.pages.names import name_slug
-from hardwon.wiki.pages.page import Page
+from hardwon.wiki.pages.kinds import ENTITY, ENTITY_FIELDS, INCIDENT
+from hardwon.wiki.pages.links import Resolver, entity_name
 
-_OWN_INCIDENT = "own incident"  # the form of a name in an entity's `related`
+OWN_INCIDENT = "own incident"  # the form of a name in an entity's `related`
 _TYPES = ENTITY_FIELDS | {"entities": "entity"}
+
+
+class Node(NamedTuple):
+    """A page as the catalog takes it.
+
+    `card` is its title, date, status, summary and frontmatter. Each of `links` is a form and a target.
+    An entity or an incident answers to `names`, and an entity has a `type`.
+    """
+
+    path: str
+    kind: str
+    current: bool
+    day: int
+    card: tuple[str, ...]
+    links: tuple[tuple[str, str], ...]
+    names: tuple[str, ...]
+    type: str
 
 
 class Targets:
@@ -35,7 +47,7 @@ class Targets:
 
     def path(self, source: str, target: str, wikilink: bool) -> str | None:
         """Find the page that a link on the page `source` leads to."""
-        target = _storable(target)
+        target = storable(target)
         found = self._resolver(_name(target)).resolve(source, target, wikilink)
         return found or (next((path for _, _, path in self.named(entity_name(target))), None) if wikilink else None)
 
@@ -63,29 +75,24 @@ class Graph:
         self._listed: set[str] = set()  # names in the `related` of entities that came or went
         self._listing: dict[int, list[tuple[str, str, str]]] = {}
 
-    def add(self, page: Page, title: str, date: datetime.date | None) -> int:
+    def add(self, node: Node) -> int:
         """Add a page with its links and names. Gives its id."""
-        path = _storable(page.path)
-        row = (path, _name(path), page.kind.name, page.is_current, date.toordinal() if date else 0)
-        card = (title[:300], str(date or ""), page.status[:100], opening(page.body), json.dumps(page.frontmatter))
-        cursor = self.db.execute("INSERT INTO pages VALUES (NULL,?,?,?,?,?,?,?,?,?,?)", (*row, *map(_storable, card)))
-        id = cursor.lastrowid or 0
-        self._kinds[page.kind.name] += 1
+        path, name = node.path, _name(node.path)
+        row = (path, name, node.kind, node.current, node.day, *node.card)
+        id = self.db.execute("INSERT INTO pages VALUES (NULL,?,?,?,?,?,?,?,?,?,?)", row).lastrowid or 0
+        self._kinds[node.kind] += 1
         self._added.add(id)
-        if said := {(form, _storable(target)) for form, target in _said(page)}:
-            links = [(id, path, form, target, *_keys(target)) for form, target in said]
+        if node.links:
+            links = [(id, path, form, target, *_keys(target)) for form, target in node.links]
             self.db.executemany("INSERT INTO links VALUES (?,?,?,?,?,?)", links)
             self._pages.add(id)
-        if page.kind is ENTITY and (own := entity_name(path)):
-            names = {own, *map(entity_name, [page.get("name"), *page.items("aliases")])} - {""}
-            self.db.executemany(
-                "INSERT INTO names VALUES (?,?,?,?,?)", [(n, own, _type(page), path, id) for n in names]
-            )
+        if node.kind == INCIDENT.name:
+            self.db.executemany("INSERT INTO incidents VALUES (?,?)", [(own, id) for own in node.names])
+        elif node.names:
+            names = [(alias, entity_name(path), node.type, path, id) for alias in node.names]
+            self.db.executemany("INSERT INTO names VALUES (?,?,?,?,?)", names)
             self._note_names(id)
-        elif page.kind is INCIDENT:
-            own_names = {entity_name(path), name_slug(page.get("id"))} - {""}
-            self.db.executemany("INSERT INTO incidents VALUES (?,?)", [(name, id) for name in own_names])
-        self._names.add(_name(path))
+        self._names.add(name)
         return id
 
     def remove(self, id: int) -> None:
@@ -130,7 +137,7 @@ class Graph:
         return found
 
     def _note_names(self, id: int) -> None:
-        listed = self.db.execute("SELECT slug FROM links WHERE page = ? AND form = ?", (id, _OWN_INCIDENT))
+        listed = self.db.execute("SELECT slug FROM links WHERE page = ? AND form = ?", (id, OWN_INCIDENT))
         self._listed.update(slug for (slug,) in listed)
         for name, entity in self.db.execute("SELECT name, entity FROM names WHERE page = ?", (id,)):
             self._slugs.add(name)
@@ -178,25 +185,6 @@ class Graph:
             self.db.execute("INSERT INTO entities VALUES (?,?,?,?)", (type, name, path, incidents))
 
 
-def _said(page: Page) -> Iterator[tuple[str, str]]:
-    """Yield each link's form and target. The form of a name in the frontmatter is its field."""
-    if any(mark in page.text for mark in ("[[", "](", "]: ")):
-        yield from (("wiki" if link.wikilink else "markdown", link.target) for link in links_of(page))
-    yield from ((field, name) for field, names in entities_of(page).items() for name in names)
-    if page.kind is ENTITY:
-        yield from ((_OWN_INCIDENT, name.strip("[] ")) for item in page.items("related") for name in item.split(","))
-    elif page.kind is CONFLICT:
-        yield from (("wiki", name.strip("[] ")) for key in ("note", "notes", "target") for name in page.items(key))
-
-
-def _type(page: Page) -> str:
-    """Give an entity's type. Its folder says more than an older page's `type: entity` does."""
-    folders = page.path.split("/")[1:-1]
-    written = entity_name(page.get("type"))
-    by_folder = entity_name(folders[0]).removesuffix("s") if folders else ""
-    return ENTITY_FIELDS.get(written, written) if written not in ("", "entity") else by_folder or "entity"
-
-
 @lru_cache(maxsize=4096)
 def _keys(target: str) -> tuple[str, str]:
     return _name(target), entity_name(target)
@@ -206,5 +194,6 @@ def _name(path: str) -> str:
     return unicodedata.normalize("NFC", posixpath.basename(posixpath.normpath(path))).lower().removesuffix(".md")
 
 
-def _storable(text: str) -> str:
+def storable(text: str) -> str:
+    """Replace the bytes that are not UTF-8, which SQLite refuses."""
     return text if text.isascii() else encode(text).decode(errors="replace")

@@ -4,31 +4,50 @@ import sqlite3
 import stat
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
-from functools import cache
+from contextlib import ExitStack, closing
+from functools import cache, partial
+from typing import NamedTuple
 
-from hardwon.base.files import digest, encode
-from hardwon.recall.index.fulltext import FullText, NewPage, Writer
+from hardwon.base.cores import in_parallel
+from hardwon.base.files import encode
+from hardwon.recall.index.entries import Entry, read_entries
+from hardwon.recall.index.fulltext import FullText, Words, Writer
 from hardwon.recall.index.graph import Graph
 from hardwon.recall.index.scan import ChangedFile, salt_of, settled_stamp
-from hardwon.wiki.pages.page import Page
 from hardwon.wiki.wiki import Wiki, is_page
 
-_BATCH_BYTES, _PAGE_COST = 1_000_000, 1000
+_BATCH_BYTES, _PAGE_COST = 600_000, 1000
+_BATCHES_A_HELPER, _HELPERS = 5, 3  # Fewer batches do not repay a helper's start. More helpers outrun the writing.
 _NOT_A_FILE = "it is a symbolic link, a device or an unreadable folder, so it is not searched. Put the pages there."
 _BAD_NAME = "its name is not UTF-8, so it cannot be opened by path. Rename it."
+
+
+class _Change(NamedTuple):
+    """A changed file with its `stamp`, None if it is gone. `digest` and `page` are what the catalog holds of it."""
+
+    path: str
+    stamp: int | None
+    size: int | None  # None for anything but a regular file
+    digest: str
+    page: int | None
 
 
 def update(wiki: Wiki, db: sqlite3.Connection, text: FullText, changes: list[ChangedFile]) -> None:
     """Read the changed files, and write them to the catalog and the full-text index."""
     graph = Graph(db)
-    with db, ExitStack() as stack:
+    # Files are stamped before they are read. In the other order, a change between the two would be missed for good.
+    stamped = [_stamped(wiki, db, change) for change in sorted(changes, key=lambda change: change.path)]
+    batches = list(_batches(stamped))
+    jobs = [[(change.path, wiki.kind_of(change.path).name, change.digest) for change in batch] for batch in batches]
+    read = in_parallel(partial(read_entries, wiki.root), jobs, min(len(jobs) // _BATCHES_A_HELPER, _HELPERS))
+    with db, closing(read), ExitStack() as stack:
         writer = cache(lambda: stack.enter_context(text.writing()))  # A file that was only touched needs none.
-        for batch in _batches(sorted(changes, key=lambda change: change.path)):
-            # Each stage takes a whole batch. Going page by page is a third slower, as the stages evict each other.
-            loaded = [_load(wiki, change) for change in batch]
-            added = [new for one in loaded if (new := _catalogue(wiki, graph, writer, *one))]
-            if added:
+        for change in stamped:
+            if change.size is None:
+                _catalogue(wiki, graph, writer, change, Entry("", _NOT_A_FILE, None))
+        for batch, entries in zip(batches, read, strict=True):
+            pairs = zip(batch, entries, strict=True)
+            if added := [new for pair in pairs if (new := _catalogue(wiki, graph, writer, *pair))]:
                 writer().add(added)
         # Tantivy commits without Python's lock, so the links are resolved meanwhile.
         with ThreadPoolExecutor(1) as pool:
@@ -37,57 +56,48 @@ def update(wiki: Wiki, db: sqlite3.Connection, text: FullText, changes: list[Cha
         committed.result()
 
 
-def _batches(changes: list[ChangedFile]) -> Iterator[list[ChangedFile]]:
+def _stamped(wiki: Wiki, db: sqlite3.Connection, change: ChangedFile) -> _Change:
+    status = change.status
+    stamp = settled_stamp(status, salt_of(wiki, change.path)) if status else None
+    size = status.st_size if status and stat.S_ISREG(status.st_mode) else None
+    known = db.execute("SELECT digest, page FROM files WHERE file = ?", (encode(change.path),)).fetchone()
+    return _Change(change.path, stamp, size, *(known or ("", None)))
+
+
+def _batches(changes: list[_Change]) -> Iterator[list[_Change]]:
+    """Group the regular files."""
     batch, size = [], 0
     for change in changes:
-        batch.append(change)
-        size += _PAGE_COST + (change.status.st_size if change.status else 0)
+        if change.size is not None:
+            batch.append(change)
+            size += _PAGE_COST + change.size
         if size >= _BATCH_BYTES:
             yield batch
             batch, size = [], 0
     yield batch
 
 
-def _load(wiki: Wiki, change: ChangedFile) -> tuple[ChangedFile, int, Page | None]:
-    """Stamp a file and then read it. In the other order, a change between the two would be missed for good."""
-    status = change.status
-    mark = settled_stamp(status, salt_of(wiki, change.path)) if status else 0
-    return change, mark, wiki.load(change.path) if status and stat.S_ISREG(status.st_mode) else None
-
-
 def _catalogue(
-    wiki: Wiki, graph: Graph, writer: Callable[[], Writer], change: ChangedFile, mark: int, page: Page | None
-) -> NewPage | None:
-    """Bring the catalog up to date with one file. Gives the page when its words must be indexed."""
-    db, file, new = graph.db, encode(change.path), None
-    content = digest(f"{page.kind.name} {page.problem} {page.text}") if page else ""
-    known = db.execute("SELECT digest, page FROM files WHERE file = ?", (file,)).fetchone()
-    before, id = known or ("", None)
-    if content != before:
-        if id:
-            writer().remove(id)
-            graph.remove(id)
-        new = _add(page, graph) if page else None
-        id = new.id if new else None
-    if known:
-        db.execute("DELETE FROM problems WHERE file = ?", (file,))
-    if not change.status:
+    wiki: Wiki, graph: Graph, writer: Callable[[], Writer], change: _Change, entry: Entry
+) -> tuple[int, Words] | None:
+    """Bring the catalog up to date with one file. Gives the page's id and words when they must be indexed."""
+    db, file, id = graph.db, encode(change.path), change.page
+    if id and entry.digest != change.digest:
+        writer().remove(id)
+        graph.remove(id)
+        id = None
+    new = None
+    if entry.content:
+        node, words = entry.content
+        id = graph.add(node)
+        new = id, words
+    db.execute("DELETE FROM problems WHERE file = ?", (file,))
+    if change.stamp is None:
         db.execute("DELETE FROM files WHERE file = ?", (file,))
         return None
-    db.execute("REPLACE INTO files VALUES (?,?,?,?)", (file, mark, content, id))
+    db.execute("REPLACE INTO files VALUES (?,?,?,?)", (file, change.stamp, entry.digest, id))
     shown = file.decode(errors="replace")
-    if problem := _BAD_NAME if shown != change.path else _problem(page):
+    if problem := _BAD_NAME if shown != change.path else entry.problem:
         kind = wiki.kind_of(shown if is_page(shown) else f"{shown}/")
         db.execute("INSERT INTO problems VALUES (?,?,?,?)", (file, shown, kind.name, problem))
     return new
-
-
-def _add(page: Page, graph: Graph) -> NewPage:
-    date, title = page.date, page.get("title") or page.title  # The first spares a search for headings.
-    return NewPage(graph.add(page, title, date), page, title, date.toordinal() if date else 0)
-
-
-def _problem(page: Page | None) -> str:
-    if page is None:
-        return _NOT_A_FILE
-    return f"line {page.problem.line}: {page.problem.message}" if page.problem else ""

@@ -1,0 +1,111 @@
+"""What the index keeps of a page, as plain values. Working them out touches no index, so any process can do it."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from hardwon.base.files import digest
+from hardwon.recall.index.fulltext import Words, tag
+from hardwon.recall.index.graph import OWN_INCIDENT, Node, storable
+from hardwon.recall.text.passages import opening, passages
+from hardwon.recall.text.terms import indexed
+from hardwon.wiki.pages.kinds import CONFLICT, ENTITY, ENTITY_FIELDS, INCIDENT, KINDS
+from hardwon.wiki.pages.links import entities_of, entity_name, links_of
+from hardwon.wiki.pages.names import name_slug
+from hardwon.wiki.pages.page import Page
+from hardwon.wiki.wiki import load_page
+
+
+class Entry(NamedTuple):
+    """A file as it was read. It has no `content` when its digest is the one that the index holds."""
+
+    digest: str
+    problem: str
+    content: tuple[Node, Words] | None
+
+
+def read_entries(root: Path, files: list[tuple[str, str, str]]) -> list[Entry]:
+    """Read files, each given by its path, its kind's name and the digest that the index holds of it."""
+    # Each stage takes the whole batch. Going page by page is a third slower, as the stages evict each other.
+    pages = [load_page(root, path, KINDS[kind]) for path, kind, _ in files]
+    digests = [digest(f"{page.kind.name} {page.problem} {page.text}") for page in pages]
+    changed = [page for page, now, (_, _, before) in zip(pages, digests, files, strict=True) if now != before]
+    titles = [page.get("title") or page.title for page in changed]  # The first spares a search for headings.
+    nodes = list(map(_node, changed, titles))
+    words = map(_words, changed, titles, (node.day for node in nodes))
+    contents = {page.path: content for page, content in zip(changed, zip(nodes, words, strict=True), strict=True)}
+    return [Entry(now, _problem(page), contents.get(page.path)) for page, now in zip(pages, digests, strict=True)]
+
+
+def _problem(page: Page) -> str:
+    return f"line {page.problem.line}: {page.problem.message}" if page.problem else ""
+
+
+def _node(page: Page, title: str) -> Node:
+    path, date = storable(page.path), page.date
+    card = (title[:300], str(date or ""), page.status[:100], opening(page.body), json.dumps(page.frontmatter))
+    names: set[str] = set()
+    if page.kind is ENTITY and (own := entity_name(path)):
+        names = {own, *map(entity_name, [page.get("name"), *page.items("aliases")])}
+    elif page.kind is INCIDENT:
+        names = {entity_name(path), name_slug(page.get("id"))}
+    return Node(
+        path,
+        page.kind.name,
+        page.is_current,
+        date.toordinal() if date else 0,
+        tuple(map(storable, card)),
+        tuple({(form, storable(target)) for form, target in _said(page)}),
+        tuple(names - {""}),
+        _type(page) if page.kind is ENTITY else "",
+    )
+
+
+def _said(page: Page) -> Iterator[tuple[str, str]]:
+    """Yield each link's form and target. The form of a name in the frontmatter is its field."""
+    if any(mark in page.text for mark in ("[[", "](", "]: ")):
+        yield from (("wiki" if link.wikilink else "markdown", link.target) for link in links_of(page))
+    yield from ((field, name) for field, names in entities_of(page).items() for name in names)
+    if page.kind is ENTITY:
+        yield from ((OWN_INCIDENT, name.strip("[] ")) for item in page.items("related") for name in item.split(","))
+    elif page.kind is CONFLICT:
+        yield from (("wiki", name.strip("[] ")) for key in ("note", "notes", "target") for name in page.items(key))
+
+
+def _type(page: Page) -> str:
+    """Give an entity's type. Its folder says more than an older page's `type: entity` does."""
+    folders = page.path.split("/")[1:-1]
+    written = entity_name(page.get("type"))
+    by_folder = entity_name(folders[0]).removesuffix("s") if folders else ""
+    return ENTITY_FIELDS.get(written, written) if written not in ("", "entity") else by_folder or "entity"
+
+
+def _words(page: Page, title: str, day: int) -> Words:
+    # Frontmatter that could not be parsed is still text to find.
+    front = page.text[: page.body_start] if page.problem else " ".join(_leaves(page.frontmatter))
+    return Words(
+        page.path,
+        day,
+        indexed(" ".join([title, *page.items("aliases")])),
+        indexed(f"{page.path.rpartition('/')[2][:-3]} {front}"),
+        list(_tags(page)),
+        [(passage.encode(), indexed(passage)) for passage in passages(page.body)],
+    )
+
+
+def _tags(page: Page) -> Iterator[str]:
+    """Yield a page's tags. `:` marks what is not frontmatter. The usual search needs only the one tag `:offered`."""
+    yield f":{page.kind.name}"
+    if page.is_current:
+        yield from (":current", ":offered") if page.kind.for_agents else (":current",)
+    for key in page.front.nodes:
+        yield from (tag(key, value) for value in page.items(key))
+
+
+def _leaves(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif value:
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _leaves(item)
