@@ -39,6 +39,7 @@ from hardwon.traces.moments.groups import groups_of
 from hardwon.traces.moments.store import MomentStore
 from hardwon.traces.store import TraceStore
 from hardwon.wiki.opening import open_wiki
+from hardwon.wiki.pages.page import Page
 from hardwon.wiki.proposals.review import deciding
 
 _SMALLEST_BATCH = 5000  # characters
@@ -213,7 +214,7 @@ class _LearnRun:
     def finish(self) -> LearnReport:
         """Add the lessons that should retire, and say what the proposal holds."""
         report, shelf = self.report, self.shelf
-        refused = {page.path for page in shelf.declined if "status: retired" in page.text}
+        refused = {page.path for page in shelf.declined if not Page.parse(page.path, page.text).is_current}
         approved = [one for one in shelf.lessons if one.page.path not in shelf.edits and one.page.path not in refused]
         stale = (
             *retirement.gone(self.workspace, approved),
