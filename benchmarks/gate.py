@@ -141,12 +141,12 @@ NINE = {name: options | {"tasks": 9} for name, options in BOTH.items()}
 # Name -> trials a cell, and what prints the table.
 TABLES = {
     "main": (5000, lambda random, trials: grid(random, trials, (0, -5, 5, 15, 25), BOTH)),
-    "ablation": (1000, lambda random, trials: grid(random, trials, (0, 15), ABLATIONS)),
-    "skewed": (1000, lambda random, trials: grid(random, trials, (0,), {"paired": {}} | ABLATIONS, SKEWED)),
-    "runs": (500, runs),
+    "ablation": (4000, lambda random, trials: grid(random, trials, (0, 15), ABLATIONS)),
+    "skewed": (4000, lambda random, trials: grid(random, trials, (0,), {"paired": {}} | ABLATIONS, SKEWED)),
+    "runs": (2000, runs),
     "swaps": (5000, lambda random, trials: grid(random, trials, ("reshuffle", "trade"), BOTH)),
     "nine": (2000, lambda random, trials: grid(random, trials, (0, "reshuffle", 15, 25, 35), NINE)),
-    "settings": (500, lambda random, trials: grid(random, trials, (0, 5, 15), SETTINGS)),
+    "settings": (2000, lambda random, trials: grid(random, trials, (0, 5, 15), SETTINGS)),
 }
 
 if __name__ == "__main__":

@@ -64,9 +64,10 @@ def test_a_skill_that_gains_on_hard_tasks_what_it_loses_on_easy_ones_is_seldom_a
     assert accepted / 800 < 0.07
 
 
-def test_a_plain_win_takes_one_pass():
-    found, trial = judged([0] * 12, [1] * 11 + [0])
-    assert (found.verdict, trial.rollouts) == ("accepted", 12)
+@pytest.mark.parametrize(("tasks", "rollouts"), [(30, 30), (12, 20)])
+def test_a_plain_win_takes_one_pass_and_on_few_tasks_one_batch_more(tasks, rollouts):
+    found, trial = judged([0] * tasks, [1] * (tasks - 1) + [0])
+    assert (found.verdict, trial.rollouts) == ("accepted", rollouts)
 
 
 @pytest.mark.parametrize(

@@ -17,10 +17,10 @@ ARMS: tuple[Arm, Arm] = ("candidate", "incumbent")
 BATCH = 8
 PROBED_TASKS = 4
 # The two stopping lines, as (start, slope) in units that the confidence sets. Chosen with benchmarks/gate.py.
-ACCEPT = (0.785, 1.37)
-GIVE_UP = (-0.535, 1.25)
+ACCEPT = (0.98, 0.9)
+GIVE_UP = (-0.75, 2.1)
 # The test over tasks is made after every batch, so it may use only this share of the error that is allowed.
-BREADTH = 0.215
+BREADTH = 0.245
 # The variance of one score at which the lines were chosen, and the least that is believed.
 USUAL_NOISE, LEAST_NOISE = 0.2, 0.1
 
