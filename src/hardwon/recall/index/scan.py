@@ -6,29 +6,24 @@ import stat
 import time
 from collections.abc import Collection, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from hardwon.base.files import decode, encode
 from hardwon.base.tree import UNSETTLED, is_settled
 from hardwon.wiki.wiki import Wiki, is_page
 
 
-@dataclass(frozen=True)
-class ChangedFile:
-    """A file that differs from the index. `status` is None for one that is gone."""
+class ChangedFile(NamedTuple):
+    """A file that differs from the index. One that is gone has no `stamp`, and only a regular one has a `size`."""
 
     path: str
-    status: os.stat_result | None
+    stamp: int | None = None
+    size: int | None = None
 
 
 def stamp(status: os.stat_result, salt: bool = False) -> int:
     """Hash a file's status. Its change time counts, since `touch -r` can put the old size and mtime back."""
     return hash((status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino, salt))
-
-
-def settled_stamp(status: os.stat_result, salt: bool = False) -> int:
-    """Stamp a file before reading it. One that has only just changed is `UNSETTLED`, and is read again next time."""
-    return stamp(status, salt) if is_settled(status.st_ctime_ns, time.time_ns()) else UNSETTLED
 
 
 def salt_of(wiki: Wiki, path: str) -> bool:
@@ -47,8 +42,8 @@ def scan(wiki: Wiki, db: sqlite3.Connection) -> Iterator[ChangedFile]:
             except FileNotFoundError:
                 continue
             if known.pop(encode(path), None) != stamp(status, salt_of(wiki, path)):
-                yield ChangedFile(path, status)
-    yield from (ChangedFile(decode(file), None) for file in known)
+                yield _changed(wiki, path, status)
+    yield from (ChangedFile(decode(file)) for file in known)
 
 
 def check(wiki: Wiki, db: sqlite3.Connection, paths: Collection[str]) -> Iterator[ChangedFile]:
@@ -60,6 +55,16 @@ def check(wiki: Wiki, db: sqlite3.Connection, paths: Collection[str]) -> Iterato
             status = (wiki.root / path).lstat()
         if status and not stat.S_ISDIR(status.st_mode):
             if row != (stamp(status, salt_of(wiki, path)),):
-                yield ChangedFile(path, status)
+                yield _changed(wiki, path, status)
         elif row:
-            yield ChangedFile(path, None)
+            yield ChangedFile(path)
+
+
+def _changed(wiki: Wiki, path: str, status: os.stat_result) -> ChangedFile:
+    """Stamp a file before it is read. In the other order, a change between the two would be missed for good.
+
+    One that has only just changed is `UNSETTLED`, and is read again next time.
+    """
+    settled = is_settled(status.st_ctime_ns, time.time_ns())
+    size = status.st_size if stat.S_ISREG(status.st_mode) else None
+    return ChangedFile(path, stamp(status, salt_of(wiki, path)) if settled else UNSETTLED, size)

@@ -1,7 +1,6 @@
 """Writing a batch of changed files into the index. Only a search that finds changes imports this."""
 
 import sqlite3
-import stat
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
@@ -13,7 +12,7 @@ from hardwon.base.files import encode
 from hardwon.recall.index.entries import Entry, read_entries
 from hardwon.recall.index.fulltext import FullText, Words, Writer
 from hardwon.recall.index.graph import Graph
-from hardwon.recall.index.scan import ChangedFile, salt_of, settled_stamp
+from hardwon.recall.index.scan import ChangedFile
 from hardwon.wiki.wiki import Wiki, is_page
 
 _BATCH_BYTES, _PAGE_COST = 600_000, 1000
@@ -23,11 +22,11 @@ _BAD_NAME = "its name is not UTF-8, so it cannot be opened by path. Rename it."
 
 
 class _Change(NamedTuple):
-    """A changed file with its `stamp`, None if it is gone. `digest` and `page` are what the catalog holds of it."""
+    """A `ChangedFile` with the `digest` and `page` that the catalog holds of it."""
 
     path: str
     stamp: int | None
-    size: int | None  # None for anything but a regular file
+    size: int | None
     digest: str
     page: int | None
 
@@ -35,14 +34,13 @@ class _Change(NamedTuple):
 def update(wiki: Wiki, db: sqlite3.Connection, text: FullText, changes: list[ChangedFile]) -> None:
     """Read the changed files, and write them to the catalog and the full-text index."""
     graph = Graph(db)
-    # Files are stamped before they are read. In the other order, a change between the two would be missed for good.
-    stamped = [_stamped(wiki, db, change) for change in sorted(changes, key=lambda change: change.path)]
-    batches = list(_batches(stamped))
+    known = [_with_catalogued(db, change) for change in sorted(changes)]
+    batches = list(_batches(known))
     jobs = [[(change.path, wiki.kind_of(change.path).name, change.digest) for change in batch] for batch in batches]
     read = in_parallel(partial(read_entries, wiki.root), jobs, min(len(jobs) // _BATCHES_A_HELPER, _HELPERS))
     with db, closing(read), ExitStack() as stack:
         writer = cache(lambda: stack.enter_context(text.writing()))  # A file that was only touched needs none.
-        for change in stamped:
+        for change in known:
             if change.size is None:
                 _catalogue(wiki, graph, writer, change, Entry("", _NOT_A_FILE, None))
         for batch, entries in zip(batches, read, strict=True):
@@ -56,12 +54,9 @@ def update(wiki: Wiki, db: sqlite3.Connection, text: FullText, changes: list[Cha
         committed.result()
 
 
-def _stamped(wiki: Wiki, db: sqlite3.Connection, change: ChangedFile) -> _Change:
-    status = change.status
-    stamp = settled_stamp(status, salt_of(wiki, change.path)) if status else None
-    size = status.st_size if status and stat.S_ISREG(status.st_mode) else None
+def _with_catalogued(db: sqlite3.Connection, change: ChangedFile) -> _Change:
     known = db.execute("SELECT digest, page FROM files WHERE file = ?", (encode(change.path),)).fetchone()
-    return _Change(change.path, stamp, size, *(known or ("", None)))
+    return _Change(*change, *(known or ("", None)))
 
 
 def _batches(changes: list[_Change]) -> Iterator[list[_Change]]:
