@@ -86,6 +86,13 @@ def test_a_suite_that_fails_is_refused_with_its_output(library):
         from_tests(library.workspace, replace(RECIPE, test="echo no database; exit 3"))
 
 
+@pytest.mark.parametrize(("runner", "advised"), [("pytest", True), ("pytest --tb=line", False), ("other", False)])
+def test_pytest_with_its_slow_tracebacks_gets_advice(library, runner, advised):
+    lines = []
+    from_tests(library.workspace, SuiteRecipe(f"sh run.sh # {runner}", limit=1, repeats=1), report=lines.append)
+    assert any("--tb=native" in line for line in lines) == advised
+
+
 def test_a_dry_run_runs_and_changes_nothing(library):
     before = library.snapshot()
     assert len(from_tests(library.workspace, replace(RECIPE, test="false"), dry_run=True).added) == 2

@@ -55,6 +55,8 @@ def from_tests(
     changed = git(sources.repository(workspace), "diff", "--name-only", "-z", suite.commit, "--").split("\0")
     if suite.sources.keys() & changed:
         report(f"The tasks are made from commit {suite.commit[:10]}. Your source files differ from it.")
+    if "pytest" in recipe.test and "--tb" not in recipe.test:
+        report("This goes much faster with --tb=native in the test command: pytest is slow to print many failures.")
     report(f"The tests pass in {suite.run_original():.1f} s. Trying faults in {len(suite.functions)} functions.")
     found, skipped = _search(suite, saved, wanted, jobs, report)
     return added(save_tasks(workspace, _with_splits(found, saved)), skipped, early_exit_warnings(found))
