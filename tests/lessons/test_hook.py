@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 import time
@@ -129,8 +130,10 @@ def test_a_call_imports_nothing_heavy(project):
     time.sleep(0.03)
     hint(project, "ls")
     call = json.dumps({"tool_name": "Bash", "tool_input": {"command": "make"}, "error": ERROR})
-    command = [sys.executable, "-X", "importtime", "-m", "hardwon", "hook", "after-tool"]
-    done = subprocess.run(command, cwd=project.root, input=call, capture_output=True, text=True)
+    # -S leaves out what the environment's own .pth files import.
+    command = [sys.executable, "-S", "-X", "importtime", "-m", "hardwon", "hook", "after-tool"]
+    env = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    done = subprocess.run(command, cwd=project.root, env=env, input=call, capture_output=True, text=True)
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "make assets" in done.stdout
     assert not imported & {"click", "msgspec", "dataclasses", "yaml", "hashlib", "typing", "pathlib"}
